@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -40,6 +41,17 @@ THREADS = 2
 WEIGHTS = "weights/yolov8n-signs.pt"
 GOAL = 0.60  # the mAP50 to train to
 Row = tuple[str, float, float]  # the job, our seconds, the peer's
+OURS = """import yolo_lessons as yl
+model = yl.AutoShape({}(yl.load(weights).to(yl.device())))
+detect = lambda path: model(sorted(path.iterdir()) if path.is_dir() else path)"""
+PEER = """from ultralytics import YOLO
+model = YOLO(weights)
+detect = lambda path: model(path, imgsz=640, iou=0.45)"""
+SERVE = f"""import torch
+for line in sys.stdin:
+    torch.set_num_threads({THREADS})
+    detect(Path(line.strip()))
+    print("done", flush=True)"""
 
 
 def race(ours: Callable[[], Any], peer: Callable[[], Any], rounds: int) -> tuple[float, float]:
@@ -70,6 +82,20 @@ def start(data: Path, _scratch: Path) -> Iterator[Row]:
     )
 
 
+@contextlib.contextmanager
+def worker(setup: str, weights: Path) -> Iterator[Callable[[Path], None]]:
+    """A process that stays up and detects on demand, so that the sides share no memory."""
+    code = f"import sys; from pathlib import Path; weights = sys.argv[1]\n{setup}\n{SERVE}"
+    options: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code, weights], **options) as process:
+
+        def ask(source: Path) -> None:
+            print(source, file=process.stdin, flush=True)
+            assert process.stdout and process.stdout.readline() == "done\n"
+
+        yield ask
+
+
 def photos(data: Path, scratch: Path) -> Iterator[Row]:
     bus, large, folder = data / "photos/bus.jpg", scratch / "large.jpg", scratch / "mixed"
     Image.open(bus).resize((3000, 4000)).save(large, quality=92)
@@ -77,17 +103,24 @@ def photos(data: Path, scratch: Path) -> Iterator[Row]:
     for place, count in [("coco128", 60), ("street-signs/phone", 20), ("street-signs/dashcam", 20)]:
         for file in sorted((data / place).rglob("*.jpg"))[:count]:
             shutil.copy(file, folder)
-    model, peer = yl.load(data / WEIGHTS).to(yl.device()), YOLO(data / WEIGHTS)
+    for job, fuse, source, calls, rounds in [
+        ("1 MP JPEG to boxes", "yl.fuse", bus, 10, 15),
+        ("The same without `yl.fuse`", "", bus, 10, 15),
+        ("12 MP JPEG to boxes", "yl.fuse", large, 5, 10),
+        ("A folder of 100 mixed photos", "yl.fuse", folder, 1, 5),
+    ]:
+        with (
+            worker(OURS.format(fuse), data / WEIGHTS) as ours,
+            worker(PEER, data / WEIGHTS) as peer,
+        ):
+            turns = [partial(repeat, ask, source, calls) for ask in (ours, peer)]
+            mine, theirs = race(turns[0], turns[1], rounds)
+        yield job, mine / calls, theirs / calls
 
-    def against(detect: yl.AutoShape, source: Path, rounds: int) -> tuple[float, float]:
-        files = sorted(source.iterdir()) if source.is_dir() else source
-        return race(lambda: detect(files), lambda: peer(source, imgsz=640, iou=0.45), rounds)
 
-    fused = yl.AutoShape(yl.fuse(model))
-    yield "1 MP JPEG to boxes", *against(fused, bus, 40)
-    yield "The same without `yl.fuse`", *against(yl.AutoShape(model), bus, 40)
-    yield "12 MP JPEG to boxes", *against(fused, large, 20)
-    yield "A folder of 100 mixed photos", *against(fused, folder, 2)
+def repeat(ask: Callable[[Path], None], source: Path, calls: int) -> None:
+    for _ in range(calls):
+        ask(source)
 
 
 def mean_ap(_data: Path, _scratch: Path) -> Iterator[Row]:

@@ -74,6 +74,22 @@ def test_a_mixed_list_is_as_each_alone_and_is_left_untouched(detect):
     assert detect([]) == []
 
 
+@pytest.mark.parametrize(("size", "sizes"), [(64, [16, 5]), (640, [4] * 5 + [1]), (1600, [1] * 21)])
+def test_a_cpus_batches_shrink_as_the_images_grow(size, sizes):
+    model, seen = yl.load("signs"), []
+    model.candidates = lambda x, conf: seen.append(len(x)) or torch.zeros(len(x), 1, 12)
+    assert len(yl.AutoShape(model, size)([np.zeros((30, 40, 3), np.uint8)] * 21)) == 21
+    assert seen == sizes
+
+
+def test_without_thumbnails_only_paths_are_kept(detect):
+    street = yl.street().image
+    bare, by_path = yl.AutoShape(detect.model, 320, thumbnails=False)([street, yl.photo("cat")])
+    assert bare.photo is None and by_path.photo == yl.photo("cat")
+    same(bare, detect(street))
+    assert bare.draw(street).size == (640, 448)
+
+
 def test_results_keep_no_large_pixels(detect):
     assert detect(yl.photo("cat")).photo == yl.photo("cat")
     found = detect(np.zeros((1500, 2000, 3), np.uint8))

@@ -5,6 +5,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -134,6 +135,17 @@ def test_detect_overwrites_nothing_and_survives_bad_files(photos, tmp_path, caps
     printed = capsys.readouterr()
     assert printed.out.count("saved") == 2
     assert "broken.jpg" in printed.err and "missing.jpg" in printed.err
+
+
+def test_detect_takes_a_folder(photos, tmp_path, capsys):
+    photos[1].rename("a/OTHER.PNG")
+    for stray in ("notes.txt", "._street.png"):
+        (tmp_path / "a" / stray).write_bytes(b"not a picture")
+    assert cli.main(["detect", "a", "--json", "--size=160"]) == 0
+    named = {Path(report["photo"]).name for report in json.loads(capsys.readouterr().out)}
+    assert named == {"OTHER.PNG", "street é.png"}
+    assert cli.main(["detect", "b"]) == 1
+    assert "no images in b" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("option", ["--model=nonsense", "--conf=7", "--size=0"])

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given
@@ -119,3 +121,15 @@ def test_the_module_uses_each_candidates_best_class():
 def test_bad_input_is_refused(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_long_row_or_column_is_not_compared_all_with_all(axis):
+    torch.manual_seed(0)
+    corner = torch.zeros(20_000, 2)
+    corner[:, axis] = torch.arange(20_000) // 2 * 10.0  # pairs of equal boxes, apart from the rest
+    boxes, scores = torch.cat([corner, corner + 5], dim=1), torch.randperm(20_000).float()
+    with mock.patch("yolo_lessons.inference.nms.box_iou", wraps=yl.box_iou) as spy:
+        kept = yl.nms(boxes, scores)
+    assert scores[kept].tolist() == sorted(scores.view(-1, 2).amax(dim=1).tolist(), reverse=True)
+    assert sum(len(call.args[0]) * len(call.args[1]) for call in spy.call_args_list) < 40_000_000

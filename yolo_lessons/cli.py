@@ -84,11 +84,23 @@ def print_report(report: dict[str, Any]) -> None:
         print(f"  saved {report['annotated']}")
 
 
+def photos_in(path: Path) -> list[Path]:
+    """A folder's own images, by name. Anything else stands for itself."""
+    from .data.layout import images_among
+
+    if not path.is_dir():
+        return [path]
+    if photos := images_among(file for file in sorted(path.glob("[!.]*")) if file.is_file()):
+        return photos
+    raise ValueError(f"There are no images in {path}. Its subfolders are not searched.")
+
+
 def detect(arguments: argparse.Namespace) -> int:
-    model = yl.load(arguments.model).to(yl.device())
-    detector = yl.AutoShape(model, size=arguments.size, conf=arguments.conf)
+    photos = [photo for path in arguments.photos for photo in photos_in(path)]
+    model = yl.fuse(yl.load(arguments.model)).to(yl.device())
+    detector = yl.AutoShape(model, arguments.size, arguments.conf, thumbnails=False)
     reports = []
-    for photo in arguments.photos:
+    for photo in photos:
         report = detect_photo(detector, photo, arguments.output)
         reports.append(report)
         if "detections" in report and not arguments.json:
@@ -134,7 +146,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     finder = commands.add_parser("detect", help="find objects in photos, and save annotated copies")
     option = finder.add_argument
-    option("photos", type=Path, nargs="+", metavar="PHOTO")
+    option("photos", type=Path, nargs="+", metavar="PHOTO", help="a photo, or a folder of them")
     option("--model", default="signs", help="signs (default), yolov5n, yolov8n or a weights file")
     option("--size", type=int, help="the long side that the model sees (default: its own, 640)")
     option("--conf", type=float, default=0.25, help="the lowest score to report (default: 0.25)")

@@ -45,6 +45,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
+def in_order(names: Any) -> Any:
+    """Entries numbered from 0 as a list, with None for a gap. Anything else is left as it is."""
+    return [names.get(str(n)) for n in range(len(names))] if isinstance(names, dict) else names
+
+
 class TextLoader(yaml.BaseLoader):
     """PyYAML's plainest loader, with limits, line numbers and no repeated keys."""
 

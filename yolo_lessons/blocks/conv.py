@@ -74,4 +74,6 @@ def fuse(model: AnyModule) -> AnyModule:
             fold(block.conv, block.bn)
             block.bn = nn.Identity()
             block.conv.to(memory_format=torch.channels_last)  # type: ignore  # as AutoShape's input
+            if type(block.act) is nn.SiLU:
+                block.act = nn.SiLU(inplace=True)  # one map to allocate instead of two
     return fused

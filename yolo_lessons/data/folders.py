@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..files import read_yaml
+from ..files import in_order, read_yaml
 from .layout import SPLITS, Layout, Part, by_name, find, images_among, locate, split_of, walk
 from .records import from_fractions, from_pixels, read_lines, tidy
 from .samples import Record
@@ -168,9 +168,7 @@ class Described(Folders):
 
 
 def class_names(entries: dict[str, Any], file: Path) -> list[str]:
-    names = entries.get("names")
-    if isinstance(names, dict):
-        names = [names.get(str(number)) for number in range(len(names))]
+    names = in_order(entries.get("names"))
     if not (names and isinstance(names, list) and all(n and isinstance(n, str) for n in names)):
         raise ValueError(
             f"{line_of('names', file)} should list the classes, as in `names: [cat, dog]`, "

@@ -79,7 +79,7 @@ def mentions(file: Path, pattern: bytes) -> bool:
 
 
 def mark_shared(records: list[Record], split: str, images: list[Path]) -> list[Record]:
-    """Remark on each image that is also in `split`: the same file, or a copy of the same name."""
+    """Mark each image that is also in `split`: the same file, or a copy of the same name."""
     named = defaultdict(list)
     for image in filter(Path.is_file, images):
         named[image.name, image.stat().st_size].append(image)
@@ -88,7 +88,7 @@ def mark_shared(records: list[Record], split: str, images: list[Path]) -> list[R
         own = record.image
         twins = named.get((own.name, own.stat().st_size), []) if own.is_file() else []
         if own in twins or any(filecmp.cmp(own, twin, shallow=False) for twin in twins):
-            return record._replace(remarks=(*record.remarks, f"images that are also in {split}"))
+            return record._replace(also_in=(*record.also_in, split))
         return record
 
     return [marked(record) for record in records]

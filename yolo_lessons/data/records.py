@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..inference.images import opened, read_image
+from ..inference.images import ORIENTATION, opened, read_image
 from .samples import Record, Sample
 
 Row = tuple[int, float, float, float, float]  # class, x1, y1, x2, y2
 MAX_LABEL_BYTES = 20_000_000
-ORIENTATION = 0x0112  # the EXIF tag. Values 5 to 8 swap width and height
 
 
 def read_bytes(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:

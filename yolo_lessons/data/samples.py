@@ -46,6 +46,7 @@ class Record(NamedTuple):
     rows: np.ndarray  # (N, 5): class, x1, y1, x2, y2 as fractions of the image
     remarks: tuple[str, ...] = ()  # each is counted in the set's summary
     size: tuple[float, float] | None = None  # the width and height that the labels state
+    also_in: tuple[str, ...] = ()  # the other splits that hold this image
 
 
 @dataclass(eq=False)
@@ -91,6 +92,7 @@ class Dataset(Sequence[Sample]):
         if self.keys and isinstance(self.keys[0], Record):
             labels = [record.rows[:, 0].tolist() for record in self.keys]
             remarks.update(remark for record in self.keys for remark in record.remarks)
+            remarks.update(f"images that are also in {s}" for r in self.keys for s in r.also_in)
         elif self.keys:
             count = min(max(10_000_000 // self[0].image.size, 1), 100)  # fewer if they are large
             labels = [sample.labels.tolist() for sample in self[:count]]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from ..models.network import as_list
 from .diagrams import FAINT, INK, arrow, box, describe, in_points, text_width, tint, write
 from .style import COLOURS, Picture, canvas
 
@@ -59,8 +60,7 @@ def network(
     # One box a layer, and for the head one a level: (layer, place, sources, shape).
     boxes = []
     for at, spot in sorted(place.items()):
-        sources, side = model.sources[at], size // model.strides[at]
-        sources = [sources] if isinstance(sources, int) else sources
+        sources, side = as_list(model.sources[at]), size // model.strides[at]
         boxes.append((at, spot, sources, f"{model.channels[at]}×{side}×{side}"))
     for source in model.sources[head]:
         side = size // model.strides[source]
@@ -77,9 +77,7 @@ def network(
             neck = "Neck: top-down" if column % 2 else "Neck: bottom-up"
             name = {0: "Backbone", last: "Head"}.get(column, neck)
             write(axes, corner(column, 0)[0] + wide / 2, 13, name, 11, weight="bold")
-        turns: list[
-            tuple[int, float, float]
-        ] = []  # the gutter and the rows of each wire that turns
+        turns: list[tuple[int, float, float]] = []  # each turning wire's gutter and rows
         for at, (column, row), sources, shape in boxes:
             layer, (x, y) = model.model[at], corner(column, row)
             kind = type(layer).__name__

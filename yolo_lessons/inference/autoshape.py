@@ -1,5 +1,6 @@
 """AutoShape: from an image in any form to boxes in that image's own pixels."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,13 +21,16 @@ from .images import ImageSource, read_image
 from .letterbox import Letterboxed, letterbox
 from .nms import NMS
 
+MAX_BATCH = 16
+CPU_PIXELS = 1_300_000  # in one batch. With more, the maps no longer fit a CPU's cache
+
 
 class Job(NamedTuple):
     """One image, ready for the network."""
 
     position: int  # in the caller's list
     boxed: Letterboxed
-    photo: Path | np.ndarray
+    photo: Path | np.ndarray | None  # to draw the result on
 
 
 class AutoShape(nn.Module):
@@ -34,35 +38,36 @@ class AutoShape(nn.Module):
 
     One image gives `Detections`; a list or a batch gives a list. `model` needs `decode`, `stride`
     and `names`. It runs where it is, in eval mode, and is left as it was. `classes` takes numbers
-    or names. `size` is 640, unless `train` taught the model at another size.
+    or names. `size` is 640, unless `train` taught the model at another size. Without
+    `thumbnails`, results for images that have no path keep no picture to show themselves on.
     """
 
     def __init__(
         self, model: Any, size: int | None = None, conf: float = 0.25, iou: float = 0.45,
         classes: Iterable[int | str] | int | str | None = None,
-        agnostic: bool = False, max_det: int = 1000,
+        agnostic: bool = False, max_det: int = 1000, thumbnails: bool = True,
     ) -> None:  # fmt: skip
         super().__init__()
         if not all(hasattr(model, name) for name in ("decode", "stride", "names")):
             raise TypeError(
                 f"AutoShape takes a detector, as from load('signs'), not {type(model)}."
             )
-        self.model, self.size = model, size
+        self.model, self.size, self.thumbnails = model, size, thumbnails
         self.nms = NMS(conf, iou, class_numbers(classes, model.names), agnostic, max_det)
 
     def forward(self, images: ImageSource | Iterable[ImageSource]) -> Any:
         if not is_many(images):
             return self.forward([images])[0]  # type: ignore
         # Padding changes the results, so only images of one padded shape share a batch.
-        batch_size = 1 if next(self.model.parameters()).is_cpu else 16  # a CPU gains nothing
+        most_pixels = CPU_PIXELS if next(self.model.parameters()).is_cpu else math.inf
         waiting: dict[tuple[int, ...], list[Job]] = defaultdict(list)
         found: dict[int, Detections] = {}
         with torch.no_grad(), evaluating(self.model):
             for position, source in enumerate(images):  # type: ignore
                 job = self.prepare(position, source)
-                shape = job.boxed.image.shape
+                shape = job.boxed.image.shape[:2]
                 waiting[shape].append(job)
-                if len(waiting[shape]) == batch_size:
+                if len(waiting[shape]) + 1 > min(most_pixels / math.prod(shape), MAX_BATCH):
                     found |= self.run(waiting.pop(shape))
             for jobs in waiting.values():
                 found |= self.run(jobs)
@@ -70,16 +75,20 @@ class AutoShape(nn.Module):
 
     def prepare(self, position: int, source: Any) -> Job:
         pixels = read_image(source)  # (H, W, 3) uint8, upright
-        is_path = isinstance(source, str | os.PathLike)
-        photo = Path(source).expanduser().resolve() if is_path else shrink(pixels)
         size = getattr(self.model, "size", 640) if self.size is None else self.size
-        return Job(position, letterbox(pixels, size, self.model.stride), photo)
+        boxed = letterbox(pixels, size, self.model.stride)
+        if isinstance(source, str | os.PathLike):
+            return Job(position, boxed, Path(source).expanduser().resolve())
+        return Job(position, boxed, shrink(pixels) if self.thumbnails else None)
 
     def run(self, jobs: list[Job]) -> dict[int, Detections]:
         weight = next(self.model.parameters())
         batch = torch.from_numpy(np.stack([job.boxed.image for job in jobs]))  # (B, H, W, 3)
-        x = batch.to(weight.device).permute(0, 3, 1, 2).to(weight.dtype) / 255  # (B, 3, H, W)
-        predictions = self.model.decode([level.float() for level in self.model(x)])
+        x = batch.to(weight.device).permute(0, 3, 1, 2).to(weight.dtype).div_(255)  # (B, 3, H, W)
+        if hasattr(self.model, "candidates"):  # the same, but skips boxes that NMS would drop
+            predictions = self.model.candidates(x, self.nms.conf)
+        else:
+            predictions = self.model.decode([level.float() for level in self.model(x)])
         results = {}
         for job, found in zip(jobs, self.nms(predictions), strict=True):
             boxes = job.boxed.to_original(found.boxes.cpu())

@@ -17,6 +17,7 @@ from torch import Tensor
 ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray | Tensor
 MAX_PIXELS = 250_000_000  # 200-megapixel phones exist
 MAX_SIDE = 100_000  # each row costs time and memory, however short it is
+ORIENTATION = 0x0112  # the EXIF tag. Values 5 to 8 swap width and height
 LIFTING = threading.RLock()
 
 
@@ -107,7 +108,7 @@ def from_pillow(image: Image.Image) -> np.ndarray:
         clear = np.array(image.info["transparency"])
         clear = {"L;2": clear * 85, "L;4": clear * 17, "RGB;16B": clear >> 8}[stored].tolist()
         image.info["transparency"] = tuple(clear) if stored == "RGB;16B" else clear
-    if image.getexif().get(0x0112, 1) != 1:  # the camera noted that it was held another way up
+    if image.getexif().get(ORIENTATION, 1) != 1:  # the camera noted that it was held another way up
         image = ImageOps.exif_transpose(image)
     if image.mode == "F" or (image.mode == "I" and not is_16_bit(image)):
         return from_array(np.asarray(image))

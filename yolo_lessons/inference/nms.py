@@ -48,12 +48,14 @@ def nms(
 
 
 def strips(corners: Tensor, kept: Tensor, group: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """The kept boxes in upright strips, each with a mask of the group's boxes that touch it."""
-    by_left_edge = kept[corners[kept, 0].argsort()]
-    left, right = corners[group, 0], corners[group, 2]
-    for start in range(0, len(kept), 1024):
-        strip = by_left_edge[start : start + 1024]
-        yield strip, (right > corners[strip[0], 0]) & (left < corners[strip, 2].max())
+    """The kept boxes in strips, each with a mask of the group's boxes that touch it."""
+    if not len(kept):
+        return
+    lows = corners[kept, :2]
+    axis = int((lows.amax(dim=0) - lows.amin(dim=0)).argmax())  # cut across their wider spread
+    low, high = corners[:, axis], corners[:, axis + 2]
+    for strip in kept[lows[:, axis].argsort()].split(1024):
+        yield strip, (high[group] > low[strip[0]]) & (low[group] < high[strip].max())
 
 
 class NMS(nn.Module):

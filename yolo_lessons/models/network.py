@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..files import FilePath
+from ..blocks.heads import AnchorFreeHead
+from ..files import FilePath, in_order
 from .layers import BLOCKS, WIRING, Blocks, make_activation, make_layer
+from .shortlist import shortlist
 from .table import Row, Table, parsed, read_table, rows
 
 MAX_PARAMETERS = 1_000_000_000
@@ -44,6 +46,10 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Images (B, 3, H, W) in 0..1 to one raw map a level, in train and eval mode alike."""
+        return self.model[-1](self.features(x))
+
+    def features(self, x: Tensor) -> list[Tensor]:
+        """The maps that the head reads."""
         if x.ndim != 4 or x.shape[1] != 3 or not x.is_floating_point():
             raise ValueError(
                 f"A network takes floats of shape (B, 3, H, W), but got {x.dtype} of shape "
@@ -56,16 +62,24 @@ class Network(nn.Module):
             )
         last_use = {s: i for i, sources in enumerate(self.sources) for s in as_list(sources)}
         outputs: dict[int, Any] = {-1: x}
-        for number, (layer, sources) in enumerate(zip(self.model, self.sources, strict=True)):
+        for number, (layer, sources) in enumerate(zip(self.model, self.sources[:-1], strict=False)):
             result = layer(gather(outputs, sources))
             outputs = {s: kept for s, kept in outputs.items() if last_use.get(s, 0) > number}
             outputs[number] = result
-        return result
+        return gather(outputs, self.sources[-1])
 
     def decode(self, raw: list[Tensor]) -> Tensor:
         """Raw maps to (B, N, 4 + classes): each candidate's box (xyxy, pixels) and scores."""
         head: Any = self.model[-1]
         return head.decode(raw)
+
+    def candidates(self, x: Tensor, conf: float) -> Tensor:
+        """`decode(self(x))`, but rows with no score over `conf` may get a box of zeros."""
+        head = self.model[-1]
+        watched = any(m._forward_hooks or m._forward_pre_hooks for m in (self, *head.modules()))
+        if x.is_cpu and type(head) is AnchorFreeHead and not watched:
+            return shortlist(head, self.features(x), conf)
+        return self.decode([level.float() for level in self(x)])
 
 
 def build(name: FilePath, num_classes: int | None = None, blocks: Blocks | None = None) -> Network:
@@ -74,9 +88,7 @@ def build(name: FilePath, num_classes: int | None = None, blocks: Blocks | None 
     `blocks` adds your own, as in `{"Mine": Mine}`; a row calls `Mine(c1, c2, *arguments)`.
     """
     table = read_table(name)
-    names = table.get("names")
-    if isinstance(names, dict):
-        names = [names.get(str(number)) for number in range(len(names))]
+    names = in_order(table.get("names"))
     if names is not None and not (isinstance(names, list) and all(type(n) is str for n in names)):
         raise ValueError(f"{name}: `names` should be a list, or entries numbered from 0.")
     if num_classes is not None:

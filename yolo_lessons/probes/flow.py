@@ -35,6 +35,10 @@ def random_projection(output: Any, seed: int = 0) -> Tensor:
     return torch.stack(terms).sum()
 
 
+def rms(t: Tensor) -> float:
+    return t.cpu().double().square().mean().sqrt().item()  # float32 would underflow
+
+
 def tracked(t: Tensor) -> Tensor:
     """A copy of `t` that autograd can differentiate with respect to."""
     return t.clone().requires_grad_(t.is_floating_point())
@@ -84,8 +88,7 @@ def gradients(
         value = loss(output) if loss else random_projection(output, seed)
         results = iter(backward(value, [t for group in targets.values() for t in group]))
     for name, group in targets.items():
-        flat = torch.cat([next(results).flatten() for _ in group])
-        sizes[name] = flat.cpu().double().square().mean().sqrt().item()  # float32 would underflow
+        sizes[name] = rms(torch.cat([next(results).flatten() for _ in group]))
     named = getattr(loss or random_projection, "__name__", type(loss).__name__)
     sizes.loss = loss_name or named.replace("<lambda>", "custom").replace("_", " ")
     sizes.mode = "train" if train else "eval"

@@ -13,11 +13,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from .flow import backward, differentiable, random_projection
-from .hooks import each
+from .flow import backward, differentiable, random_projection, rms
+from .hooks import CONTAINERS, each
 from .state import Input
 
-CONTAINERS = nn.Sequential, nn.ModuleList, nn.ModuleDict
 SYMBOLS = {"add": "+", "sub": "−", "mul": "×", "concat": "cat", "concatenate": "cat"}
 
 
@@ -63,7 +62,7 @@ def index_text(index: Any) -> str:
 
 def measure(node: Node, part: int, gradient: Tensor | None) -> None:
     if gradient is not None:
-        node.gradients[part] = float(gradient.cpu().double().square().mean().sqrt())
+        node.gradients[part] = rms(gradient)
 
 
 class Recorder(TorchFunctionMode):

@@ -24,24 +24,27 @@ from .history import History, progress_bar
 from .metrics import Evaluation, evaluate
 from .steps import take_steps
 
-CHECKS = 5  # how many times a run stops to validate, at most
+CHECKS = 10  # how many times a run stops to validate, at most
 MAX_VAL = 500  # a larger `val` is thinned, or checking would take longer than training
 
 
 def train(
     model: Network, data: Dataset, val: Dataset | None = None, *,
-    steps: int = 900, size: int | None = None, batch: int = 4, lr: float = 2e-3,
+    steps: int = 900, size: int | None = None, batch: int | None = None, lr: float = 2e-3,
     augment: bool = True, mirror: bool = True, seed: int = 0, progress: bool = True,
 ) -> History:  # fmt: skip
     """Train `model` in place on `data`, whose classes it takes, and leave it in eval mode.
 
     Each of `steps` steps learns from `batch` images with their long side scaled to `size`:
-    320, or less if the images are smaller. With `val`, the weights that score best on it are
-    kept. Pass `mirror=False` if left and right tell your classes apart.
+    320, or less if the images are smaller. `batch` is 4, or 8 up to size 160. With `val`, the
+    weights that score best on it are kept. Pass `mirror=False` if left and right tell your
+    classes apart.
     """
     check_sets(data, val)
     if size is None:
         size = min(max(64, *(max(sample.image.shape[:2]) for sample in data[:16])), 320)
+    if batch is None:  # most of a step on small images is overhead, which a larger batch shares
+        batch = 8 if size in range(161) else 4
     check_settings(model, steps, size, batch, lr)
     data = letterboxed(data, size, model.stride)
     if val is not None:  # scaled but not padded, so that it scores as the originals would
@@ -135,7 +138,7 @@ def check_sets(data: Dataset, val: Dataset | None) -> None:
             raise ValueError(f"{name} has no labelled objects in its {len(given)} images.")
     learnt = {key.image for key in data.keys if isinstance(key, Record)}
     seen = [key for key in (val.keys if val else []) if isinstance(key, Record)]
-    seen = [k for k in seen if k.image in learnt or "images that are also in train" in k.remarks]
+    seen = [k for k in seen if k.image in learnt or "train" in k.also_in]
     if seen:
         warnings.warn(
             f"{len(seen)} of val's images are training images, so its scores will be too high. "

@@ -1,7 +1,7 @@
 """Mean average precision, by COCO's rule."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,8 +50,15 @@ def evaluate(model: Any, data: Dataset, size: int | None = None) -> Evaluation:
             f"The model's classes are {list(model.names)}, but the set's are {list(data.names)}. "
             "If they mean the same, in the same order, set model.names = data.names."
         )
-    detect = AutoShape(model, size, conf=0.001, iou=0.6, max_det=300)
-    return score(((detect(sample.image), sample) for sample in data), data.names)
+    truths = []
+
+    def images() -> Iterator[np.ndarray]:
+        for sample in data:
+            truths.append(replace(sample, image=np.empty(0)))  # a set's pixels may not fit memory
+            yield sample.image
+
+    found = AutoShape(model, size, conf=0.001, iou=0.6, max_det=300, thumbnails=False)(images())
+    return score(zip(found, truths, strict=True), data.names)
 
 
 def score(pairs: Iterable[tuple[Detections, Sample]], names: Sequence[str]) -> Evaluation:

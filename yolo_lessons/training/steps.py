@@ -31,7 +31,9 @@ def take_steps(
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(step, steps, lr)
         x = batch.images.to(device, non_blocking=True) / 255
-        raw = model.train()(x.contiguous() if x.is_mps else x)  # MPS mishandles channels-last
+        if step == 0 or not model.training:  # the caller may have evaluated between steps
+            model.train()
+        raw = model(x.contiguous() if x.is_mps else x)  # MPS mishandles channels-last
         loss = detection_loss(model, raw, batch.boxes, batch.labels)
         optimiser.zero_grad()
         loss.total.backward()

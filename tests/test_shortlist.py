@@ -1,0 +1,71 @@
+import platform
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
+
+import yolo_lessons as yl
+from yolo_lessons.models.shortlist import at_cells
+
+torch.manual_seed(0)
+BRANCH = yl.AnchorFreeHead(2, [8], [8]).cv2[0].train()  # BatchNorm first learns some offsets
+for _ in range(30):
+    BRANCH(torch.randn(2, 8, 6, 6) + 1)
+BRANCH.eval().requires_grad_(False)
+
+
+@given(st.integers(1, 3), st.integers(1, 30), st.integers(1, 30), st.integers(0, 99))
+def test_windows_give_what_the_whole_map_gives_at_edges_too(count, height, width, seed):
+    dice = torch.Generator().manual_seed(seed)
+    x = 5 * torch.randn(count, 8, height, width, generator=dice)
+    corner = [0, width - 1, height * width - 1, height * width - width][seed % 4]
+    cell = torch.randint(height * width, (3,), generator=dice)
+    cell[0], image = corner, torch.randint(count, (3,), generator=dice)
+    expected = BRANCH(x).flatten(2)[image, :, cell]
+    torch.testing.assert_close(at_cells(BRANCH, x, image, cell), expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("conf", [0, 0.001, 0.25, 1])
+@torch.no_grad()
+def test_nms_keeps_the_same_boxes_with_less_arithmetic(conf):
+    model = yl.load("signs")
+    x = torch.cat([yl.to_tensor(yl.street(seed, 640).image) for seed in (0, 1)]).roll(40, dims=3)
+    with FlopCounterMode(display=False) as dense:
+        expected = yl.NMS(conf)(model.decode(model(x)))
+    with FlopCounterMode(display=False) as sparse:
+        found = yl.NMS(conf)(model.candidates(x, conf))
+    for ours, theirs in zip(found, expected, strict=True):
+        assert torch.equal(ours.labels, theirs.labels) and bool(len(ours)) == (conf < 1)
+        torch.testing.assert_close(ours.boxes, theirs.boxes, rtol=0, atol=1e-2)
+    if conf >= 0.25:
+        assert sparse.get_total_flops() < 0.9 * dense.get_total_flops()
+
+
+@pytest.mark.parametrize("name", ["", "model.22", "model.22.cv2.0.1"])
+def test_a_readers_hook_sees_the_whole_maps(name):
+    model, seen = yl.load("signs"), []
+    model.get_submodule(name).register_forward_hook(lambda _m, _x, out: seen.append(out[0].shape))
+    yl.AutoShape(model, 320)(yl.street(size=320).image)
+    assert [shape[-2:] for shape in seen] == [(28, 40)]
+
+
+FAULTS = """
+import resource, yolo_lessons as yl
+detect, image = yl.AutoShape(yl.load("signs")), yl.street().image
+faults = []
+for _ in range(12):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    detect(image)
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+print(sorted(faults)[6])
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="this is about glibc's malloc")
+def test_later_photos_reuse_the_memory_of_the_first():
+    result = subprocess.run([sys.executable, "-c", FAULTS], capture_output=True, check=True)
+    assert int(result.stdout) < 500  # pages of 4 kB fetched from the system for one photo
