@@ -176,7 +176,7 @@ def figure(data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def train_to_goal(
-    data: yl.Dataset, val: yl.Dataset, size: int, folder: Path
+    data: yl.Dataset, val: yl.Dataset, size: int, folder: Path, seed: int
 ) -> tuple[float, float]:
     """Seconds until YOLOv8n, from nothing and on each side's defaults, first scores GOAL."""
     for split, samples in {"train": data, "val": val}.items():
@@ -198,7 +198,8 @@ def train_to_goal(
 
     ours: list[float] = []
     torch.set_num_threads(THREADS)
-    torch.manual_seed(0)
+    torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports much, whichever side it is on
+    torch.manual_seed(seed)
     began, sets = time.perf_counter(), [yl.read_dataset(file, part) for part in ("train", "val")]
 
     def watched(*arguments: Any) -> Any:
@@ -208,7 +209,7 @@ def train_to_goal(
         return result
 
     with mock.patch.object(loop, "evaluate", watched):
-        yl.train(yl.build("yolov8n"), *sets, size=size, progress=False)
+        yl.train(yl.build("yolov8n"), *sets, size=size, seed=seed, progress=False)
 
     theirs: list[float] = []
     began, peer = time.perf_counter(), YOLO("yolov8n.yaml")
@@ -218,18 +219,21 @@ def train_to_goal(
 
     peer.add_callback("on_train_start", lambda _: torch.set_num_threads(THREADS))
     peer.add_callback("on_fit_epoch_end", after_epoch)
-    peer.train(data=file, imgsz=size, project=folder, plots=False, amp=False, pretrained=False)
+    quiet = {"plots": False, "amp": False, "pretrained": False}  # the last two would download
+    peer.train(data=file, imgsz=size, project=folder, seed=seed, **quiet)
     return min(ours, default=float("inf")), min(theirs, default=float("inf"))
 
 
 def scenes(_data: Path, scratch: Path) -> Iterator[Row]:
     sets = yl.scenes(1000, 128, seed=1), yl.scenes(100, 128, seed=2)
-    yield "Training to mAP50 0.60 on drawn scenes", *train_to_goal(*sets, 128, scratch / "scenes")
+    runs = [train_to_goal(*sets, 128, scratch / f"scenes{seed}", seed) for seed in range(3)]
+    print("Ours and the peer's seconds, by seed:", np.round(runs, 1).tolist(), file=sys.stderr)
+    yield "Training to mAP50 0.60 on drawn scenes", *np.median(runs, axis=0)
 
 
 def bccd(data: Path, scratch: Path) -> Iterator[Row]:
     sets = yl.read_dataset(data / "bccd", "train"), yl.read_dataset(data / "bccd", "val")
-    yield "Training to mAP50 0.60 on BCCD", *train_to_goal(*sets, 320, scratch / "bccd")
+    yield "Training to mAP50 0.60 on BCCD", *train_to_goal(*sets, 320, scratch / "bccd", 0)
 
 
 def main() -> None:

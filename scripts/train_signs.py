@@ -2,22 +2,21 @@
 
 python scripts/train_signs.py --out signs.safetensors
 
-The model card has the commands that made the bundled weights.
+The model card says what made the bundled weights.
 """
 
 import argparse
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
@@ -30,26 +29,24 @@ from yolo_lessons.inference.letterbox import GREY
 from yolo_lessons.training.batches import Batch, collate
 from yolo_lessons.training.steps import take_steps
 
-SHOWINGS = 5  # drawing a batch takes far longer than a GPU's step, so each is used several times
+SHOWINGS = {"cpu": 3, "cuda": 8, "mps": 8}  # drawing is slow, so a batch is used several times
 
 
 class Batches(torch.utils.data.Dataset):
     """Batch i holds scenes that no other batch has. Some are large, for sharp close-ups."""
 
-    def __init__(self, count: int, seed: int, calm: bool) -> None:
-        self.count, self.seed, self.calm = count, seed, calm
+    def __init__(self, count: int, batch: int, seed: int) -> None:
+        self.count, self.batch, self.seed = count, batch, seed
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, index: int) -> Batch:
-        count, size = (32, 448) if index % 4 == 3 else (80, 256)
+        count, size = (self.batch // 3, 448) if index % 5 == 4 else (self.batch, 256)
         seed = 1_000_000 * (self.seed + 1) + index  # far from the seeds that lessons use
         scenes, rng = yl.scenes(count, size, seed, hard=True), Random(seed)
-        if self.calm:
-            half = count // 2
-            return collate([*scenes[:half], *(no_signs(size, rng) for _ in range(half))])
-        return collate(scenes)
+        empty = count // 8
+        return collate([*scenes[empty:], *(no_signs(size, rng) for _ in range(empty))])
 
 
 def no_signs(size: int, rng: Random) -> yl.Sample:
@@ -72,31 +69,37 @@ def no_signs(size: int, rng: Random) -> yl.Sample:
     return yl.Sample(pixels, torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
 
 
-def freeze_all_but_scores(model: Any) -> None:
-    """Leave only the head's class branch to train, and hold every BatchNorm's statistics."""
-    model.requires_grad_(False).model[-1].cv3.requires_grad_(True)
-
-    def hold_statistics(network: torch.nn.Module, _inputs: Any) -> None:
-        network.eval()
-
-    model.register_forward_pre_hook(hold_statistics)
-
-
 def replayed(drawn: Iterable[Batch], device: torch.device, rng: Random) -> Iterator[Batch]:
     """After each new batch, a few of the recent ones, never twice in the same way."""
     recent: deque[Batch] = deque(maxlen=150)
     for batch in drawn:
         recent.append(Batch(*(part.to(device, non_blocking=True) for part in batch)))
-        for _ in range(SHOWINGS):
+        for _ in range(SHOWINGS[device.type]):
             yield varied(rng.choice(recent), rng)
+
+
+def relit(images: Tensor) -> Tensor:
+    """Each image a little tinted and faded, and a third in deep shade with burnt-out patches."""
+    count, _, side, _ = images.shape
+
+    def between(low: float, high: float) -> Tensor:
+        return low + (high - low) * torch.rand(count, 1, 1, 1, device=images.device)
+
+    light = torch.randn(count, 4, 1, 1, device=images.device)
+    images = images * (0.15 * light[:, :1] + 0.04 * light[:, 1:]).exp()
+    grey = images.mean(dim=1, keepdim=True)
+    images = grey.lerp(images, between(0.55, 1.45).clamp(max=1))
+    patches = torch.randn(count, 1, 4, 4, device=images.device)
+    sunny = (6 * F.interpolate(patches, side, mode="bilinear") - 3).sigmoid()
+    shade = (between(14, 50) / (1 + grey.mean(dim=(2, 3), keepdim=True))).clamp(max=1)
+    harsh = images * shade.lerp(between(1, 2.2), sunny) + between(0, 20)  # no camera's black is 0
+    return harsh.where(between(0, 1) < 1 / 3, images)
 
 
 def varied(batch: Batch, rng: Random) -> Batch:
     """The batch in another light, at another size, and perhaps mirrored or tiled."""
     images, boxes, labels = batch
-    count, _, side, _ = images.shape
-    light = torch.randn(count, 4, 1, 1, device=images.device)
-    images = images * (0.15 * light[:, :1] + 0.04 * light[:, 1:]).exp()
+    images, side = relit(images), images.shape[-1]
     if rng.random() < 0.5:
         x1, y1, x2, y2 = boxes.unbind(-1)
         images, boxes = images.flip(3), torch.stack([side - x2, y1, side - x1, y2], dim=-1)
@@ -118,32 +121,29 @@ def varied(batch: Batch, rng: Random) -> Batch:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, help="the .safetensors file to write")
-    parser.add_argument("--steps", type=int, default=16_000)
-    parser.add_argument("--stop", type=int, help="end the schedule early, after this step")
+    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--batch", type=int, default=80, help="scenes a step, a multiple of 4")
     parser.add_argument("--start", type=Path, help="weights to go on from")
-    parser.add_argument("--calm", action="store_true", help="teach only the scores, on many blanks")
     parser.add_argument("--lr", type=float, default=5e-3)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--workers", type=int, default=max((os.cpu_count() or 2) - 2, 1))
+    parser.add_argument("--workers", type=int, default=max((os.cpu_count() or 2) - 2, 0))
     options = parser.parse_args()
 
     torch.manual_seed(options.seed)
-    torch.set_num_threads(1)  # the other cores draw scenes
     device = yl.device()
+    if device.type != "cpu":
+        torch.set_num_threads(1)  # the other cores draw scenes
     model = yl.load(options.start) if options.start else yl.build("signs")
     model.to(device, memory_format=torch.channels_last)  # type: ignore
-    if options.calm:
-        freeze_all_but_scores(model)
     drawn = DataLoader(
-        Batches(options.steps, options.seed, options.calm), batch_size=None,
+        Batches(options.steps, options.batch, options.seed), batch_size=None,
         num_workers=options.workers, pin_memory=device.type == "cuda",
     )  # fmt: skip
     losses = take_steps(
         model, replayed(drawn, device, Random(options.seed)), options.steps, options.lr
     )
-    last = options.stop or options.steps
-    for step, loss in enumerate(bar := tqdm(islice(losses, last), total=last, mininterval=15), 1):
-        if step % 200 == 0 or step == last:
+    for step, loss in enumerate(bar := tqdm(losses, total=options.steps, mininterval=15), 1):
+        if step % 200 == 0 or step == options.steps:
             bar.set_postfix(loss=float(loss.total), refresh=False)
             yl.save(model, options.out, half=True)
     print("Unseen hard scenes:", yl.evaluate(model, yl.scenes(100, 320, hard=True), size=320))

@@ -127,3 +127,16 @@ def test_the_drawn_box_is_where_the_numbers_say():
     rows, columns = np.nonzero(np.asarray(found.draw()).any(axis=2))
     assert (columns.min(), columns.max(), rows.max()) == (200, 500, 400)
     assert not blank.any()
+
+
+def test_a_caption_covers_neither_its_neighbour_nor_another_caption():
+    blank = np.zeros((400, 640, 3), np.uint8)
+    boxes = torch.tensor([[300.0, 100, 400, 200], [250, 150, 280, 180]])
+    found = yl.Detections(boxes, torch.ones(2), torch.tensor([0, 1]), ["big", "a long name"])
+    assert not np.asarray(found.draw(blank))[105:195, 305:395].any()
+    few, many = (
+        yl.Detections(boxes[[0] * n], torch.rand(n), torch.zeros(n).long(), ["a long name"])
+        for n in (6, 60)
+    )
+    many.scores[:6] = few.scores
+    assert np.array_equal(few.draw(blank), many.draw(blank))

@@ -53,6 +53,26 @@ def test_a_readers_hook_sees_the_whole_maps(name):
     assert [shape[-2:] for shape in seen] == [(28, 40)]
 
 
+@pytest.mark.parametrize(
+    "block", [yl.Conv(64, 64, 5), yl.Conv(64, 64, 3, d=2), torch.nn.GroupNorm(1, 64)]
+)
+@torch.no_grad()
+def test_a_box_branch_that_sees_further_is_run_whole(block):
+    model, x = yl.load("signs"), yl.to_tensor(yl.street().image)
+    model.model[-1].cv2[0][1] = block.eval()
+    torch.testing.assert_close(model.candidates(x, 0.25), model.decode(model(x)))
+
+
+@pytest.mark.parametrize("owner", ["network", "head", "subclass"])
+def test_a_readers_decode_is_the_one_that_runs(owner):
+    model, row = yl.load("signs"), torch.tensor([[[1.0, 2, 30, 40, 0.9, 0, 0, 0, 0, 0, 0, 0]]])
+    if owner == "subclass":
+        model.__class__ = type("Mine", (yl.Network,), {"decode": lambda self, raw: row})
+    else:
+        (model if owner == "network" else model.model[-1]).decode = lambda raw: row
+    assert yl.AutoShape(model)(yl.street().image).boxes.tolist() == [[1, 2, 30, 40]]
+
+
 FAULTS = """
 import resource, yolo_lessons as yl
 detect, image = yl.AutoShape(yl.load("signs")), yl.street().image

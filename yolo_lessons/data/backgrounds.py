@@ -4,7 +4,7 @@ import math
 from functools import cache
 from random import Random
 
-from PIL import Image, ImageChops, ImageDraw
+from PIL import Image, ImageChops, ImageDraw, ImageOps
 
 from ..inference.images import read_image
 from .faces import FONTS, any_colour, lettering, word
@@ -41,10 +41,24 @@ def mottle(width: int, height: int, cells: int, rng: Random, grey: bool = False)
     return coarse.resize((width, height), Image.Resampling.BILINEAR)
 
 
-def background(size: int, rng: Random, clutter: int) -> Image.Image:
-    """A street, a photo or a wash of colour, under up to `clutter` random objects."""
+def woods(size: int, rng: Random) -> Image.Image:
+    """Dark trees with the sky burning through, as a camera in a car sees the roadside."""
+    light = mottle(size, size, rng.randint(2, 5), rng, grey=True)
+    for pixels in (rng.randint(8, 24), rng.randint(2, 5)):
+        finer = mottle(size, size, size // pixels, rng, grey=True)
+        light = Image.blend(light, finer, rng.uniform(0.1, 0.5))
+    green = rng.randint(25, 130)
+    leaves = (round(green * rng.uniform(0.7, 1.5)), green, round(green * rng.uniform(0.3, 1.1)))
+    sky, edge = rng.choice([(255, 255, 255), (190, 210, 250)]), rng.randint(110, 190)
+    return ImageOps.colorize(light, (12, 12, 14), sky, leaves, 60, edge + rng.randint(8, 60), edge)
+
+
+def background(size: int, rng: Random, clutter: int, wooded: bool = False) -> Image.Image:
+    """Woods, a street, a photo or a wash of colour, under up to `clutter` random objects."""
     kind = rng.random()
-    if kind < 0.2:
+    if wooded:
+        image = woods(size, rng)
+    elif kind < 0.2:
         image = draw_street(size, size, rng)
     elif kind < 0.8:
         image = photo_crop(size, size, rng)

@@ -244,3 +244,29 @@ def draw_lookalike(side: int, rng: Random) -> Image.Image:
         for x in (-0.8, 0, 0.8):
             face.line([(x, -height), (x + rng.uniform(-0.2, 0.2), height)], 0.35, paint)
     return face.image
+
+
+def draw_roadside(side: int, rng: Random) -> Image.Image:
+    """What stands among real signs and is none: a lit lamp, a sign's back, a direction board."""
+    face, kind = Face(side, rng), rng.randrange(3)
+    if kind == 0:  # a lamp burns out to yellow or white, inside a halo of its own colour
+        face.disc(1, face.black)
+        face.disc(
+            r := rng.uniform(0.6, 1), rng.choice([(240, 50, 20), (250, 130, 20), (30, 200, 170)])
+        )
+        face.disc(r * rng.uniform(0.4, 0.85), rng.choice([(255, 235, 50), (255, 250, 110)]))
+    elif kind == 1:
+        grey, shape = (rng.randint(15, 150),) * 3, rng.choice([1, -1, 0, 0])
+        face.triangle(1, grey, shape) if shape else face.disc(1, grey)
+        face.line([(0, -0.7), (0, 1)], rng.uniform(0.08, 0.25), (rng.randint(15, 150),) * 3)
+    else:
+        paint = rng.choice([face.blue, face.blue, face.yellow, face.black])
+        ink = face.black if paint == face.yellow else face.white
+        face.plate(1, 1, paint)
+        if rng.random() < 0.6:
+            face.text(rng.choice("⬆⬈⬉↑➜"), rng.uniform(0.2, 0.5), 0.6, ink, name="DejaVuSans-Bold")
+        else:  # an exit's number
+            face.disc(0.5, ink)
+            face.disc(0.44, paint)
+            face.text(str(rng.randint(1, 99)), 0.28, 0.22, ink)
+    return face.image

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from ..inference.drawing import touch
 from .backgrounds import add_object, background
 from .camera import photograph, tilt, weather
-from .faces import NAMES, any_colour, draw_lookalike, draw_sign
+from .faces import NAMES, any_colour, draw_lookalike, draw_roadside, draw_sign
 from .samples import Dataset, Sample
 
 Box = tuple[int, int, int, int]
@@ -20,7 +20,7 @@ def scenes(count: int, size: int = 160, seed: int = 0, hard: bool = False) -> Da
     """`count` square scenes, each drawn when it is asked for. Different seeds share none.
 
     By default signs are well lit and of middling size, so a detector learns them in minutes.
-    `hard` scenes, on which `signs` was trained, have signs from 10 pixels to the whole frame,
+    `hard` scenes, on which `signs` was trained, have signs from 9 pixels to the whole frame,
     bad light and much more clutter.
     """
     if count < 0 or not 32 <= size <= 2048:
@@ -31,18 +31,23 @@ def scenes(count: int, size: int = 160, seed: int = 0, hard: bool = False) -> Da
 def draw_scene(number: int, size: int, seed: int, hard: bool) -> Sample:
     rng = Random(f"{seed} {number}")
     strength = rng.choice([0.4, 1, 1, 1]) if hard else 0.35
-    image = background(size, rng, clutter=rng.choice([4, 20, 50]) if hard else 4)
+    clutter = rng.choice([4, 20, 50]) if hard else 4
+    image = background(size, rng, clutter, wooded=hard and rng.random() < 0.35)
     if not hard:
         sides = [size * rng.uniform(0.13, 0.4) for _ in range(rng.randint(1, 4))]
     elif rng.random() < (0.15 if size < 400 else 0.35):  # a close-up
         sides = [size * rng.uniform(0.3, 1)]
     else:
-        least, count = rng.choice([10, 10, 12, 16, 32]), rng.choice([0, 2, 4, 7, 12])
+        least, count = rng.choice([9, 10, 12, 16, 32]), rng.choice([0, 2, 4, 7, 12])
         sides = [least * max(0.4 * size / least, 1) ** rng.random() ** 2.5 for _ in range(count)]
     for _ in range(rng.randint(0, 6 if hard else 1)):
         side = size * 0.04 * (22 if hard else 8) ** rng.random()
-        thing = seen(draw_lookalike(detail(side), rng), side, rng, strength)
-        image.paste(thing, place(thing, size, [], rng)[:2], thing)
+        draw = draw_roadside if hard and rng.random() < 0.35 else draw_lookalike
+        thing = seen(draw(detail(side), rng), side, rng, strength)
+        box = place(thing, size, [], rng)
+        if hard and side < size / 4:  # or a pole would give the real signs away
+            mount(image, box, rng, hard=False)
+        image.paste(thing, box[:2], thing)
     boxes: list[Box] = []
     labels, signs = [], []
     for side in sorted(sides, reverse=True):

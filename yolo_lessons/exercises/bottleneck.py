@@ -1,7 +1,6 @@
 """Checks for worksheet 03: Bottleneck."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +11,16 @@ from torch import Tensor, nn
 from ..blocks import bottleneck as ours
 from ..blocks.conv import Conv
 from ..probes import flow
-from .checking import Case, CheckFailed, checker, compare, compare_blocks, randomised
+from .checking import (
+    Case,
+    CheckFailed,
+    checker,
+    compare,
+    compare_blocks,
+    randomised,
+    slipped,
+    with_forward,
+)
 
 
 @checker
@@ -41,19 +49,7 @@ def parameter_count(answer: Any) -> None:
         "You ignore the groups. Each of cv2's kernels reads only hidden / g channels.": "no groups",
         "You group both convolutions, but only cv2 has groups.": "both grouped",
     }
-    mistakes = {message: partial(count, slip=slip) for message, slip in slips.items()}
-    compare(answer, count, cases, mistakes, forbid=[ours.Bottleneck])
-
-
-def running(kind: type[nn.Module], forward: Callable[[Any, Tensor], Tensor]) -> Any:
-    """A builder of blocks of this kind that have another forward pass."""
-
-    def build(*args: Any, **kwargs: Any) -> nn.Module:
-        block = kind(*args, **kwargs)
-        block.forward = partial(forward, block)  # type: ignore[method-assign]
-        return block
-
-    return build
+    compare(answer, count, cases, slipped(count, slips), forbid=[ours.Bottleneck])
 
 
 def branch(block: Any, x: Tensor) -> Tensor:
@@ -68,7 +64,7 @@ def Bottleneck(answer: Any) -> None:
         return block
 
     def after_sum(activation: Callable[[Tensor], Tensor]) -> Any:
-        return running(
+        return with_forward(
             ours.Bottleneck, lambda b, x: activation(x + branch(b, x)) if b.add else branch(b, x)
         )
 
@@ -78,7 +74,7 @@ def Bottleneck(answer: Any) -> None:
     ]  # fmt: skip
     mistakes = {
         "Your shortcut is missing: the input is never added.":
-            running(ours.Bottleneck, branch),
+            with_forward(ours.Bottleneck, branch),
         "You add the input even when `shortcut` is False.":
             lambda c1, c2, shortcut=True, **rest: ours.Bottleneck(c1, c2, **rest),
         "You add the input even when c1 and c2 differ, and then the shapes do not fit.":
@@ -122,8 +118,7 @@ def ProjectedBottleneck(answer: Any) -> None:
             "widths only",
         "Your stride is on the 1×1, which then skips pixels. Put it on the 3×3.": "early stride",
     }  # fmt: skip
-    mistakes = {message: partial(Projected, slip=slip) for message, slip in slips.items()}
-    compare_blocks(answer, Projected, cases, mistakes)
+    compare_blocks(answer, Projected, cases, slipped(Projected, slips))
 
 
 @checker
@@ -171,6 +166,5 @@ def gradient_sizes(answer: Any) -> None:
         "Your loss leaves out `direction`.": "no direction",
         "You switch the blocks to eval mode, which changes what BatchNorm does.": "eval",
     }
-    mistakes = {message: partial(sizes, slip=slip) for message, slip in slips.items()}
     forbid = (flow.gradients, flow.input_gradient)
-    compare(answer, sizes, cases, mistakes, forbid=forbid, observe=leaving_x)
+    compare(answer, sizes, cases, slipped(sizes, slips), forbid=forbid, observe=leaving_x)

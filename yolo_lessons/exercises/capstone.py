@@ -12,9 +12,8 @@ import yolo_lessons as yl
 
 from ..models.network import gather
 from ..probes.hooks import tensors
-from .autoshape import slipped
 from .bottleneck import Bottleneck as Bottleneck
-from .checking import Case, checker, compare, randomised
+from .checking import Case, checker, compare, randomised, slipped
 from .conv import Conv as Conv
 from .csp import C3 as C3
 from .nms import nms as nms

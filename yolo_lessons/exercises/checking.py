@@ -237,3 +237,14 @@ def randomised(module: nn.Module) -> Any:
 def slipped(right: Callable[..., Any], slips: dict[str, str]) -> dict[str, Callable[..., Any]]:
     """Mistakes for `compare`: for each message, `right` with that `slip` argument."""
     return {message: partial(right, slip=slip) for message, slip in slips.items()}
+
+
+def with_forward(kind: type[nn.Module], forward: Callable[[Any, Tensor], Tensor]) -> Any:
+    """A builder of blocks of this kind that have another forward pass."""
+
+    def build(*args: Any, **kwargs: Any) -> nn.Module:
+        block = kind(*args, **kwargs)
+        block.forward = partial(forward, block)  # type: ignore[method-assign]
+        return block
+
+    return build

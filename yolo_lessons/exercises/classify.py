@@ -1,14 +1,13 @@
 """Checks for worksheet 12: Classify, a second stage."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..blocks.classify import Classify
-from .checking import Case, checker, compare
+from .checking import Case, checker, compare, slipped
 
 
 @checker
@@ -69,8 +68,7 @@ def square_box(answer: Any) -> None:
         "You have height and width the wrong way round: x runs along the width.": "swap",
         "Your square can be larger than the image. Limit its side first.": "no cap",
     }
-    mistakes = {text: partial(square, slip=slip) for text, slip in slips.items()}
-    compare(answer, square, cases, mistakes)
+    compare(answer, square, cases, slipped(square, slips))
 
 
 @checker
@@ -128,5 +126,4 @@ def refine(answer: Any) -> None:
         "Row i of `logits` is not detection i: only the class `parent` has rows.": "first rows",
         "Nothing has changed. `labels[rows][sure] = ...` writes into a temporary copy.": "lost",
     }
-    mistakes = {text: partial(refined, slip=slip) for text, slip in slips.items()}
-    compare(answer, refined, cases, mistakes)
+    compare(answer, refined, cases, slipped(refined, slips))

@@ -4,7 +4,6 @@ import copy
 import itertools
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +11,16 @@ from torch import Tensor, nn
 from torch.nn.utils import fusion
 
 from ..blocks import conv as ours
-from .checking import Case, CheckFailed, checker, compare, compare_blocks, randomised
+from .checking import (
+    Case,
+    CheckFailed,
+    checker,
+    compare,
+    compare_blocks,
+    randomised,
+    slipped,
+    with_forward,
+)
 from .values import brief
 
 
@@ -129,10 +137,6 @@ def conv_with(change: Callable[[Any], Any]) -> Callable[..., nn.Module]:
     return build
 
 
-def conv_running(forward: Callable[[Any, Tensor], Tensor]) -> Callable[..., nn.Module]:
-    return conv_with(lambda block: setattr(block, "forward", partial(forward, block)))
-
-
 @checker
 def Conv(answer: Any) -> None:
     cases = [
@@ -150,15 +154,13 @@ def Conv(answer: Any) -> None:
         "Your BatchNorm has PyTorch's momentum of 0.1. YOLO's statistics move by 0.03 a batch.":
             conv_with(lambda b: setattr(b.bn, "momentum", 0.1)),
         "You activate before BatchNorm. The order is convolution, BatchNorm, activation.":
-            conv_running(lambda b, x: b.bn(b.act(b.conv(x)))),
+            with_forward(ours.Conv, lambda b, x: b.bn(b.act(b.conv(x)))),
         "Your `forward` skips the activation.":
-            conv_running(lambda b, x: b.bn(b.conv(x))),
+            with_forward(ours.Conv, lambda b, x: b.bn(b.conv(x))),
         "Your `forward` skips BatchNorm.":
-            conv_running(lambda b, x: b.act(b.conv(x))),
+            with_forward(ours.Conv, lambda b, x: b.act(b.conv(x))),
         "Your activation is ReLU. `act=True` means SiLU.":
-            conv_running(lambda b, x: (torch.relu if isinstance(b.act, nn.SiLU) else b.act)(
-                b.bn(b.conv(x))
-            )),
+            conv_with(lambda b: setattr(b, "act", nn.ReLU() if type(b.act) is nn.SiLU else b.act)),
         "You always use SiLU. `act=False` means no activation, and a module means that module.":
             conv_with(lambda b: setattr(b, "act", nn.SiLU())),
         "A module passed as `act` counts as true, so it gets SiLU. Test `act is True`.":
@@ -236,9 +238,8 @@ def fuse(answer: Any) -> None:
         "Your new convolution lost the old one's padding.": "no padding",
         "Your new convolution lost the old one's stride.": "no stride",
     }
-    mistakes = {message: partial(fused, slip=slip) for message, slip in slips.items()}
     forbid = (ours.fold, ours.fuse, fusion.fuse_conv_bn_weights)
-    compare(answer, fused, cases, mistakes, forbid=forbid, observe=one_convolution)
+    compare(answer, fused, cases, slipped(fused, slips), forbid=forbid, observe=one_convolution)
 
 
 @checker
@@ -264,5 +265,4 @@ def fuse_before(answer: Any) -> None:
         "The shift is added before the convolution, so it must pass through it.": "raw shift",
         "You pass the shift through the scaled weights, which scales it twice.": "twice",
     }
-    mistakes = {message: partial(fused, slip=slip) for message, slip in slips.items()}
-    compare(answer, fused, cases, mistakes, observe=one_convolution)
+    compare(answer, fused, cases, slipped(fused, slips), observe=one_convolution)

@@ -1,7 +1,6 @@
 """Checks for worksheet 02: Focus."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..blocks import focus as ours
-from .checking import Case, CheckFailed, checker, compare, compare_blocks
+from .checking import Case, CheckFailed, checker, compare, compare_blocks, slipped, with_forward
 from .values import brief
 
 
@@ -60,10 +59,6 @@ ORDER_SLIPS = {
 }  # fmt: skip
 
 
-def with_slips(function: Callable[..., Any], slips: dict[str, str]) -> dict[str, Any]:
-    return {message: partial(function, slip=slip) for message, slip in slips.items()}
-
-
 @checker
 def space_to_depth(answer: Any) -> None:
     cases = [Case(numbered(1, 1, 4, 4)), Case(numbered(1, 2, 2, 6)), Case(torch.randn(2, 3, 6, 10))]
@@ -74,7 +69,7 @@ def space_to_depth(answer: Any) -> None:
         "You join the copies along the width. In PyTorch, channels are `dim=1`.": "width",
         "`torch.stack` makes a new axis. `torch.cat` joins along one that exists.": "new axis",
     }
-    compare(answer, stacked, cases, with_slips(stacked, slips), forbid=[ours.Focus])
+    compare(answer, stacked, cases, slipped(stacked, slips), forbid=[ours.Focus])
 
 
 @checker
@@ -84,13 +79,11 @@ def depth_to_space(answer: Any) -> None:
         "You lay the copies side by side as tiles. Their pixels must interleave.": "tiles",
         "You lay the copies out row by row as tiles. Write each into `::2` slices.": "tiles across",
     }
-    compare(answer, unstacked, cases, with_slips(unstacked, slips))
+    compare(answer, unstacked, cases, slipped(unstacked, slips))
 
 
 def slipped_focus(*args: Any, slip: str, **kwargs: Any) -> nn.Module:
-    block: Any = ours.Focus(*args, **kwargs)
-    block.forward = lambda x: block.conv(stacked(x, slip))
-    return block
+    return with_forward(ours.Focus, lambda block, x: block.conv(stacked(x, slip)))(*args, **kwargs)
 
 
 @checker
@@ -105,7 +98,7 @@ def Focus(answer: Any) -> None:
         "Your channels are right, but the squares' rows and columns are swapped.": "transposed",
     }  # fmt: skip
     compare_blocks(
-        answer, ours.Focus, cases, with_slips(slipped_focus, slips), sizes=((4, 6), (10, 8))
+        answer, ours.Focus, cases, slipped(slipped_focus, slips), sizes=((4, 6), (10, 8))
     )
 
 
@@ -154,7 +147,7 @@ def as_strided(answer: Any) -> None:
         "You drop the bias that the convolution had.": "no bias",
     }
     cases = [Case(conv) for conv in layers]
-    compare(answer, strided, cases, with_slips(strided, slips), observe=on_an_image)
+    compare(answer, strided, cases, slipped(strided, slips), observe=on_an_image)
 
 
 @checker
@@ -177,4 +170,4 @@ def for_bgr(answer: Any) -> None:
         "You assume four reds, four greens and four blues. Focus has RGB four times.": "by colour",
         "Both ends hold blue's weights. Slices are views, so `a, b = b, a` loses one.": "views",
     }
-    compare(answer, reordered, cases, with_slips(reordered, slips))
+    compare(answer, reordered, cases, slipped(reordered, slips))

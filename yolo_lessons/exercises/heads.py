@@ -1,7 +1,6 @@
 """Checks for worksheet 08: neck and heads."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..blocks.heads import BINS, DFL, AnchorFreeHead, cell_centres
-from .checking import Case, checker, compare
+from .checking import Case, checker, compare, slipped
 
 
 @checker
@@ -60,7 +59,7 @@ def join(answer: Any) -> None:
         "You drop the first row or column, which shifts the map. The spare one is last.": "first",
         "Doubling overshoots an odd side by one. Crop to the fine map's size.": "uncropped",
     }
-    compare(answer, joined, cases, {text: partial(joined, slip=s) for text, s in slips.items()})
+    compare(answer, joined, cases, slipped(joined, slips))
 
 
 @checker
@@ -85,7 +84,7 @@ def locate(answer: Any) -> None:
         "You divide by the number of rows, but a row is as long as there are columns.": "by rows",
         "Your row and column are swapped. Cells are listed row by row.": "swapped",
     }
-    compare(answer, place, cases, {text: partial(place, slip=s) for text, s in slips.items()})
+    compare(answer, place, cases, slipped(place, slips))
 
 
 @checker
@@ -116,8 +115,14 @@ def decode_level(answer: Any) -> None:
         "Your classes compete in a softmax. Each has a sigmoid of its own.": "softmax",
         "Your boxes are in strides. Multiply by the stride to get pixels.": "strides",
     }
-    mistakes = {text: partial(decoded, slip=slip) for text, slip in slips.items()}
-    compare(answer, decoded, cases, mistakes, forbid=(AnchorFreeHead, DFL), tolerance=1e-3)
+    compare(
+        answer,
+        decoded,
+        cases,
+        slipped(decoded, slips),
+        forbid=(AnchorFreeHead, DFL),
+        tolerance=1e-3,
+    )
 
 
 @checker
@@ -145,4 +150,4 @@ def encode(answer: Any) -> None:
         "The size is squared on the way out, so it needs a root on the way back.": "no root",
         "You stop at the values after the sigmoid. Undo that too, with `logit`.": "no logit",
     }
-    compare(answer, encoded, cases, {text: partial(encoded, slip=s) for text, s in slips.items()})
+    compare(answer, encoded, cases, slipped(encoded, slips))

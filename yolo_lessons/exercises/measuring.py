@@ -1,13 +1,12 @@
 """Checks for worksheet 10: measuring a detector."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..training import metrics
-from .checking import Case, checker, compare
+from .checking import Case, checker, compare, slipped
 
 
 def flags(text: str) -> Tensor:
@@ -45,7 +44,7 @@ def precision_recall(answer: Any) -> None:
         "With no detection kept, your precision is NaN. It should be 1.": "nan",
         "With no detection kept, your precision is 0. This exercise calls it 1.": "zero",
     }
-    compare(answer, both, cases, {text: partial(both, slip=slip) for text, slip in slips.items()})
+    compare(answer, both, cases, slipped(both, slips))
 
 
 @checker
@@ -84,8 +83,7 @@ def match(answer: Any) -> None:
         "You claim the first object that is near enough, not the one overlapped most.": "first",
         "An IoU that equals the threshold is enough: use `>=`.": "strict",
     }
-    mistakes = {text: partial(matched, slip=slip) for text, slip in slips.items()}
-    compare(answer, matched, cases, mistakes, forbid=[metrics.match])
+    compare(answer, matched, cases, slipped(matched, slips), forbid=[metrics.match])
 
 
 @checker
@@ -111,7 +109,7 @@ def exact_ap(answer: Any) -> None:
         "You add a step for every detection, but only a hit raises the recall.": "every box",
         "That is COCO's mean over 101 levels. Add up the steps' areas instead.": "levels",
     }
-    compare(answer, area, cases, {text: partial(area, slip=slip) for text, slip in slips.items()})
+    compare(answer, area, cases, slipped(area, slips))
 
 
 @checker
@@ -143,5 +141,4 @@ def cheapest_threshold(answer: Any) -> None:
         "Of thresholds that cost the same you return the lowest. Return the highest.": "lowest",
         "You cut between equal scores, but a threshold keeps all of them or none.": "split",
     }
-    mistakes = {text: partial(cheapest, slip=slip) for text, slip in slips.items()}
-    compare(answer, cheapest, cases, mistakes)
+    compare(answer, cheapest, cases, slipped(cheapest, slips))

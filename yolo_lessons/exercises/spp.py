@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..blocks import spp as ours
-from .checking import Case, CheckFailed, checker, compare, compare_blocks
+from .checking import Case, CheckFailed, checker, compare, compare_blocks, slipped, with_forward
 
 
 @checker
@@ -35,8 +35,7 @@ def receptive_field(answer: Any) -> None:
         "You ignore the strides. After one, neighbouring cells lie further apart.": "no stride",
         "You use only the latest stride. The jump is the product of all so far.": "last stride",
     }
-    mistakes = {message: partial(side, slip=slip) for message, slip in slips.items()}
-    compare(answer, side, [Case(stack) for stack in stacks], mistakes)
+    compare(answer, side, [Case(stack) for stack in stacks], slipped(side, slips))
 
 
 def max_pool(x: Tensor, k: int) -> Tensor:
@@ -54,14 +53,12 @@ def average_pool(x: Tensor, k: int) -> Tensor:
 def joining(kind: type[nn.Module], views: Callable[..., list[Tensor]]) -> Callable[..., nn.Module]:
     """A builder of blocks that join `views(narrow map, windows)` between their two Convs."""
 
-    def build(*args: Any, **kwargs: Any) -> nn.Module:
-        block: Any = kind(*args, **kwargs)
+    def forward(block: Any, x: Tensor) -> Tensor:
         pools = block.m if isinstance(block.m, nn.ModuleList) else [block.m] * 3
         windows = [pool.kernel_size for pool in pools]
-        block.forward = lambda x: block.cv2(torch.cat(views(block.cv1(x), windows), dim=1))
-        return block
+        return block.cv2(torch.cat(views(block.cv1(x), windows), dim=1))
 
-    return build
+    return with_forward(kind, forward)
 
 
 def side_by_side(x: Tensor, windows: list[int], pool: Any = max_pool) -> list[Tensor]:

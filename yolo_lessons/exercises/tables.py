@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 
 from ..blocks.concat import Concat
 from ..models import table
-from .checking import Case, checker, compare
+from .checking import Case, checker, compare, slipped
 
 Rows = list[list[Any]]
 UP = [-1, 1, "nn.Upsample", [None, 2, "nearest"]]
@@ -39,8 +38,7 @@ def scale_row(answer: Any) -> None:
         "You apply the cap after the width. It limits the table's number, before.": "late cap",
         "You round to the nearest multiple of 8, but channels always round up.": "nearest",
     }
-    mistakes = {text: partial(scaled, slip=slip) for text, slip in slips.items()}
-    compare(answer, scaled, cases, mistakes, forbid=(table.scaled_width, table.rows))
+    compare(answer, scaled, cases, slipped(scaled, slips), forbid=(table.scaled_width, table.rows))
 
 
 @checker
@@ -75,8 +73,7 @@ def strides(answer: Any) -> None:
         "Focus halves the map by slicing, although its row shows no stride.": "focus",
         "Upsample makes the map larger, so its cells cover fewer pixels: divide.": "upsample",
     }
-    mistakes = {text: partial(found, slip=slip) for text, slip in slips.items()}
-    compare(answer, found, [Case(rows) for rows in tables], mistakes)
+    compare(answer, found, [Case(rows) for rows in tables], slipped(found, slips))
 
 
 @checker
@@ -114,8 +111,9 @@ def run_needed(answer: Any) -> None:
         "You run a layer that only an unneeded layer reads. Work back from the end.": "any reader",
         "You pass a list's inputs in layer order. Keep the order that `from` gives.": "sorted",
     }
-    mistakes = {text: partial(run, slip=slip) for text, slip in slips.items()}
-    compare(answer, run, [Case(sources=each) for each in wirings], mistakes, observe=watched)
+    compare(
+        answer, run, [Case(sources=each) for each in wirings], slipped(run, slips), observe=watched
+    )
 
 
 class Step(nn.Module):
@@ -157,5 +155,4 @@ def insert_row(answer: Any) -> None:
         "You leave lists alone, but Concat and Detect name layers too.": "lists",
         "Your new row is one place too late. It should become layer `position`.": "after",
     }
-    mistakes = {text: partial(inserted, slip=slip) for text, slip in slips.items()}
-    compare(answer, inserted, cases, mistakes, observe=wiring)
+    compare(answer, inserted, cases, slipped(inserted, slips), observe=wiring)

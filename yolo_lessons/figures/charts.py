@@ -19,7 +19,6 @@ from .style import COLOURS, CYCLE, WIDTH, Picture, canvas, number
 
 DASHES = ["-", "--", ":", "-."]
 SHADES = [1, 0.5, 0.8, 0.25]
-HATCHES = ["", "//", "..", "xx"]
 
 
 def looks(labels: Iterable[str]) -> list[tuple[Any, int]]:
@@ -145,20 +144,19 @@ def layer_names(runs: list[probes.Gradients]) -> list[str]:
 
 def bar_panel(axes: Any, values: Mapping[str, Any], xlabel: str, log: bool = False) -> None:
     """Level bars with their numbers at the ends. A list gives its mean, and a dot for each."""
-    for row, (value, (colour, pattern)) in enumerate(
-        zip(values.values(), looks(values), strict=True)
-    ):
+    for row, (value, (colour, _)) in enumerate(zip(values.values(), looks(values), strict=True)):
         runs = array(value).ravel()
         mean = runs.mean()
         length, end = (mean, max(runs.max(), 0)) if math.isfinite(mean) else (0, 0)
-        axes.barh(row, length, 0.68, color=colour, hatch=HATCHES[pattern], ec="white", lw=0)
+        axes.barh(row, length, 0.68, color=colour)
         if len(runs) > 1:
             axes.plot(runs, row + np.linspace(-0.15, 0.15, len(runs)), "o", ms=5, c="k", mec="w")
-        axes.annotate(number(mean), (end, row), (6, 0), textcoords="offset points", va="center")
+        text = "mean " * (len(runs) > 1) + number(mean)  # it stands beyond the furthest dot
+        axes.annotate(text, (end, row), (6, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(values)), [wrap(name, 2.8) for name in values])
     axes.set(xlabel=xlabel, xscale="log" if log else "linear", ylim=(len(values) - 0.45, -0.55))
     axes.tick_params(axis="y", length=0)
-    axes.margins(x=0.12)
+    axes.margins(x=0.18)
     if not log:
         axes.xaxis.set_major_formatter(lambda value, _: number(value))
 

@@ -143,7 +143,7 @@ def overlay(
     heats = [strength(values) for _, values in pairs]
     if not shared:
         heats = [heat / colour_scale([heat], clip=CLIP).get_clim()[1] for heat in heats]
-        label = "share of each map's peak"
+        label = "share of its peak"
     scale: Any = colour_scale(heats, clip=CLIP)
     small = shrink(image, PHOTO_SIZE)
     signed = scale.cmap.name != "magma"

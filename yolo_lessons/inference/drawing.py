@@ -12,8 +12,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-PALETTE = ["#FF7F50", "#E69F00", "#E896C4", "#F0E442", "#2FD0A0", "#56B4E9", "#B9A7FF", "#B5E655"]
+PALETTE = ["#FF7F50", "#56B4E9", "#E896C4", "#F0E442", "#2FD0A0", "#E69F00", "#B9A7FF", "#B5E655"]
 SHOWN_SIZE = 640  # the long side of a picture in a notebook
+Spot = tuple[float, float, float, float]
 
 
 @lru_cache(maxsize=64)
@@ -36,31 +37,37 @@ def tally(labels: Tensor, names: Sequence[str]) -> str:
 def draw_boxes(
     pixels: np.ndarray, boxes: Tensor, labels: Tensor, captions: Sequence[str] = ()
 ) -> Image.Image:
-    """A copy of the picture with boxes (N, 4), coloured by label. The first is drawn on top."""
-    image = Image.fromarray(pixels)
+    """A copy of the picture with boxes (N, 4), coloured by label.
+
+    Captions keep clear of other boxes where they can. One that would cover an earlier is left out.
+    """
+    image, corners = Image.fromarray(pixels), boxes.double().round().tolist()
     pen, letters = ImageDraw.Draw(image), font(max(round(max(image.size) / 36), 10))
     line = max(round(max(image.size) / 200), 1)
-    taken: list[tuple[float, float, float, float]] = []
-    tags = []
-    for index, (x1, y1, x2, y2) in enumerate(boxes.tolist()):
-        colour = PALETTE[int(labels[index]) % len(PALETTE)]
+    colours = [PALETTE[label % len(PALETTE)] for label in labels.tolist()]
+    for (x1, y1, x2, y2), colour in reversed(list(zip(corners, colours, strict=True))):
         pen.rectangle((x1, y1, max(x1, x2), max(y1, y2)), outline=colour, width=line)
-        if index < len(captions):
-            text = " ".join(captions[index].split())
-            width, height = letters.getlength(text) + 4, letters.size + 4
-            places = [(x1, y1 - height), (x1, y2), (x2, y1), (x1 - width, y1)]
-            places = [
-                (max(min(x, image.width - width), 0), max(min(y, image.height - height), 0))
-                for x, y in places
-            ]
-            spots = [(x, y, x + width, y + height) for x, y in places]
-            spot = next((s for s in spots if not any(touch(s, t) for t in taken[:50])), spots[0])
+    taken: list[Spot] = []
+    for box, colour, caption in zip(corners, colours, captions, strict=False):
+        text = " ".join(caption.split())
+        spots = spots_beside(box, round(letters.getlength(text)) + 4, letters.size + 4, image.size)
+        if free := [spot for spot in spots if not any(touch(spot, other) for other in taken)]:
+            spot = min(free, key=lambda spot: sum(touch(spot, other) for other in corners[:50]))
             taken.append(spot)
-            tags.append((spot, text, colour))
-    for spot, text, colour in reversed(tags):
-        pen.rectangle(spot, fill=colour)
-        pen.text((spot[0] + 2, spot[1] + 1), text, fill="black", font=letters)
+            pen.rectangle(spot, fill=colour)
+            pen.text((spot[0] + 2, spot[1] + 1), text, fill="black", font=letters)
     return image
+
+
+def spots_beside(box: Spot, width: float, height: float, frame: tuple[int, int]) -> list[Spot]:
+    """Places for a caption, best first: above, below and beside the box, within the frame."""
+    x1, y1, x2, y2 = box
+    places = [(x, y) for y in (y1 - height, y2) for x in (x1, x2 - width)]
+    spots = []
+    for x, y in [*places, (x2, y1), (x1 - width, y1)]:
+        left, top = max(min(x, frame[0] - width), 0), max(min(y, frame[1] - height), 0)
+        spots.append((left, top, left + width, top + height))
+    return spots
 
 
 def touch(a: Sequence[float], b: Sequence[float]) -> bool:

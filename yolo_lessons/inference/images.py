@@ -35,7 +35,8 @@ def read_image(source: ImageSource) -> np.ndarray:
 
 def to_tensor(source: ImageSource) -> Tensor:
     """(1, 3, H, W) floats in 0..1: an image as a network takes it, without any resizing."""
-    return (torch.tensor(read_image(source)).permute(2, 0, 1)[None] / 255).contiguous()
+    planes = read_image(source).transpose(2, 0, 1).astype(np.float32, order="C")
+    return torch.from_numpy(planes)[None].div_(255)
 
 
 @contextmanager

@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..blocks.heads import AnchorFreeHead
 from ..files import FilePath, in_order
 from .layers import BLOCKS, WIRING, Blocks, make_activation, make_layer
-from .shortlist import shortlist
+from .shortlist import can_shortlist, shortlist
 from .table import Row, Table, parsed, read_table, rows
 
 MAX_PARAMETERS = 1_000_000_000
@@ -75,10 +74,8 @@ class Network(nn.Module):
 
     def candidates(self, x: Tensor, conf: float) -> Tensor:
         """`decode(self(x))`, but rows with no score over `conf` may get a box of zeros."""
-        head = self.model[-1]
-        watched = any(m._forward_hooks or m._forward_pre_hooks for m in (self, *head.modules()))
-        if x.is_cpu and type(head) is AnchorFreeHead and not watched:
-            return shortlist(head, self.features(x), conf)
+        if x.is_cpu and type(self) is Network and can_shortlist(self):
+            return shortlist(self.model[-1], self.features(x), conf)
         return self.decode([level.float() for level in self(x)])
 
 

@@ -8,9 +8,29 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..blocks.heads import cell_centres
+from ..blocks.conv import Conv
+from ..blocks.heads import AnchorFreeHead, cell_centres
+from .layers import ACTIVATIONS
 
 WINDOW = 5  # what one cell sees through the box branch's two 3×3 Convs
+SKIPPED = {"forward", "decode", "split", "cells"}  # methods that the shortlist goes round
+LOCAL = (nn.Sequential, Conv, nn.Conv2d, nn.BatchNorm2d, *(getattr(nn, a) for a in ACTIVATIONS))
+
+
+def can_shortlist(model: Any) -> bool:
+    """Whether nobody could tell: the head has no hooks, and no methods or parts of a reader's."""
+    head = model.model[-1]
+    if type(head) is not AnchorFreeHead:
+        return False
+    for part in (model, *head.modules()):
+        if part._forward_hooks or part._forward_pre_hooks or SKIPPED & vars(part).keys():
+            return False
+    for branch in head.cv2:
+        convs = [part for part in branch.modules() if type(part) is nn.Conv2d]
+        reach = sum(max(conv.dilation) * (max(conv.kernel_size) // 2) for conv in convs)
+        if reach > WINDOW // 2 or any(type(part) not in LOCAL for part in branch.modules()):
+            return False
+    return True
 
 
 def shortlist(head: Any, maps: list[Tensor], conf: float) -> Tensor:
