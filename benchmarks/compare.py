@@ -228,7 +228,8 @@ def scenes(_data: Path, scratch: Path) -> Iterator[Row]:
     sets = yl.scenes(1000, 128, seed=1), yl.scenes(100, 128, seed=2)
     runs = [train_to_goal(*sets, 128, scratch / f"scenes{seed}", seed) for seed in range(3)]
     print("Ours and the peer's seconds, by seed:", np.round(runs, 1).tolist(), file=sys.stderr)
-    yield "Training to mAP50 0.60 on drawn scenes", *np.median(runs, axis=0)
+    ours, peer = np.median(runs, axis=0)
+    yield "Training to mAP50 0.60 on drawn scenes", ours, peer
 
 
 def bccd(data: Path, scratch: Path) -> Iterator[Row]:
