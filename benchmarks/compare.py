@@ -9,7 +9,9 @@ weights/yolov8n-signs.pt, photos/bus.jpg, coco128/, street-signs/ and bccd/.
 import argparse
 import contextlib
 import io
+import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -30,7 +32,6 @@ import yaml
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from ultralytics import YOLO
 from ultralytics.utils import plotting
 
 import yolo_lessons as yl
@@ -41,17 +42,46 @@ THREADS = 2
 WEIGHTS = "weights/yolov8n-signs.pt"
 GOAL = 0.60  # the mAP50 to train to
 Row = tuple[str, float, float]  # the job, our seconds, the peer's
-OURS = """import yolo_lessons as yl
-model = yl.AutoShape({}(yl.load(weights).to(yl.device())))
-detect = lambda path: model(sorted(path.iterdir()) if path.is_dir() else path)"""
-PEER = """from ultralytics import YOLO
-model = YOLO(weights)
-detect = lambda path: model(path, imgsz=640, iou=0.45)"""
-SERVE = f"""import torch
+
+# Each side gets a process of its own, as importing our package changes how memory is reused.
+# A piece of code defines `job(path)`, and SERVE runs it for each line that it is sent.
+SERVE = f"""
 for line in sys.stdin:
     torch.set_num_threads({THREADS})
-    detect(Path(line.strip()))
+    job(Path(line.strip()))
     print("done", flush=True)"""
+OUR_BOXES = """import yolo_lessons as yl
+detect = yl.AutoShape({}(yl.load(weights).to(yl.device())))
+job = lambda path: detect(sorted(path.iterdir()) if path.is_dir() else path)"""
+PEER_BOXES = """from ultralytics import YOLO
+model = YOLO(weights)
+job = lambda path: model(path, imgsz=640, iou=0.45)"""
+OUR_MAPS = """import yolo_lessons as yl
+model = yl.load(weights)
+job = lambda path: yl.figures.feature_maps(
+    model, torch.load(path), model.model[4], count=32
+).save(path.with_suffix(".png"))"""
+PEER_MAPS = """from ultralytics import YOLO
+from ultralytics.utils.plotting import feature_visualization
+layers = YOLO(weights).model.model[:5].eval().requires_grad_(False)
+job = lambda path: feature_visualization(layers(torch.load(path)), "C2f", 4, 32, path.parent)"""
+PEER_TRAINS = f"""from ultralytics import YOLO
+torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports much, on either side
+file, size, seed = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+began, model = time.perf_counter(), YOLO("yolov8n.yaml")
+def after_epoch(trainer):
+    if not trainer.stop and trainer.metrics["metrics/mAP50(B)"] >= {GOAL}:
+        trainer.stop = True
+        print("answer", time.perf_counter() - began)
+model.add_callback("on_train_start", lambda _: torch.set_num_threads({THREADS}))
+model.add_callback("on_fit_epoch_end", after_epoch)
+offline = dict(plots=False, amp=False, pretrained=False)
+model.train(data=file, imgsz=size, project=file.parent, seed=seed, **offline)"""
+
+
+def python(code: str, *arguments: Any) -> list[str]:
+    start = "import sys, time, torch; from pathlib import Path; weights = sys.argv[1]\n"
+    return [sys.executable, "-c", start + code, *map(str, arguments)]
 
 
 def race(ours: Callable[[], Any], peer: Callable[[], Any], rounds: int) -> tuple[float, float]:
@@ -82,18 +112,26 @@ def start(data: Path, _scratch: Path) -> Iterator[Row]:
     )
 
 
-@contextlib.contextmanager
-def worker(setup: str, weights: Path) -> Iterator[Callable[[Path], None]]:
-    """A process that stays up and detects on demand, so that the sides share no memory."""
-    code = f"import sys; from pathlib import Path; weights = sys.argv[1]\n{setup}\n{SERVE}"
-    options: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", code, weights], **options) as process:
+def race_apart(
+    ours: str, peer: str, data: Path, source: Path, calls: int, rounds: int
+) -> tuple[float, float]:
+    """Median seconds a job. A process has its luck with memory, so three pairs of them race."""
 
-        def ask(source: Path) -> None:
+    def turn(process: Any) -> None:
+        for _ in range(calls):
             print(source, file=process.stdin, flush=True)
-            assert process.stdout and process.stdout.readline() == "done\n"
+            assert process.stdout.readline() == "done\n"
 
-        yield ask
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    results = []
+    for _ in range(3):
+        with (
+            subprocess.Popen(python(ours + SERVE, data / WEIGHTS), **pipes) as first,
+            subprocess.Popen(python(peer + SERVE, data / WEIGHTS), **pipes) as second,
+        ):
+            results.append(race(partial(turn, first), partial(turn, second), rounds))
+    mine, theirs = np.median(results, axis=0) / calls
+    return mine, theirs
 
 
 def photos(data: Path, scratch: Path) -> Iterator[Row]:
@@ -104,23 +142,12 @@ def photos(data: Path, scratch: Path) -> Iterator[Row]:
         for file in sorted((data / place).rglob("*.jpg"))[:count]:
             shutil.copy(file, folder)
     for job, fuse, source, calls, rounds in [
-        ("1 MP JPEG to boxes", "yl.fuse", bus, 10, 15),
-        ("The same without `yl.fuse`", "", bus, 10, 15),
-        ("12 MP JPEG to boxes", "yl.fuse", large, 5, 10),
-        ("A folder of 100 mixed photos", "yl.fuse", folder, 1, 5),
+        ("1 MP JPEG to boxes", "yl.fuse", bus, 10, 8),
+        ("The same without `yl.fuse`", "", bus, 10, 8),
+        ("12 MP JPEG to boxes", "yl.fuse", large, 5, 5),
+        ("A folder of 100 mixed photos", "yl.fuse", folder, 1, 2),
     ]:
-        with (
-            worker(OURS.format(fuse), data / WEIGHTS) as ours,
-            worker(PEER, data / WEIGHTS) as peer,
-        ):
-            turns = [partial(repeat, ask, source, calls) for ask in (ours, peer)]
-            mine, theirs = race(turns[0], turns[1], rounds)
-        yield job, mine / calls, theirs / calls
-
-
-def repeat(ask: Callable[[Path], None], source: Path, calls: int) -> None:
-    for _ in range(calls):
-        ask(source)
+        yield job, *race_apart(OUR_BOXES.format(fuse), PEER_BOXES, data, source, calls, rounds)
 
 
 def mean_ap(_data: Path, _scratch: Path) -> Iterator[Row]:
@@ -163,16 +190,8 @@ def figure(data: Path, scratch: Path) -> Iterator[Row]:
     if not hasattr(plotting, "feature_visualization"):
         print("This Ultralytics draws no feature maps: run `figure` with 8.3.", file=sys.stderr)
         return
-    model, x = yl.load(data / WEIGHTS), yl.to_tensor(yl.letterbox(data / "photos/bus.jpg").image)
-
-    def ours() -> None:
-        yl.figures.feature_maps(model, x, model.model[4], count=32).save(scratch / "maps.png")
-
-    def peer() -> None:
-        maps = yl.probes.activation(model, x, model.model[4])
-        plotting.feature_visualization(maps, "C2f", 4, n=32, save_dir=scratch)
-
-    yield "A figure of 32 feature maps", *race(ours, peer, 3)
+    torch.save(yl.to_tensor(yl.letterbox(data / "photos/bus.jpg").image), x := scratch / "x.pt")
+    yield "A figure of 32 feature maps", *race_apart(OUR_MAPS, PEER_MAPS, data, x, 1, 5)
 
 
 def train_to_goal(
@@ -191,37 +210,25 @@ def train_to_goal(
     file = folder / "data.yaml"
     file.write_text(yaml.safe_dump(layout | {"names": list(data.names)}), encoding="utf-8")
 
-    def timed_hook(reached: list[float], value: float) -> bool:
-        if value >= GOAL:
-            reached.append(time.perf_counter() - began)
-        return bool(reached)
-
-    ours: list[float] = []
     torch.set_num_threads(THREADS)
-    torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports much, whichever side it is on
+    torch.optim.AdamW([torch.zeros(1)])
     torch.manual_seed(seed)
-    began, sets = time.perf_counter(), [yl.read_dataset(file, part) for part in ("train", "val")]
+    ours, began = math.inf, time.perf_counter()
+    sets = [yl.read_dataset(file, part) for part in ("train", "val")]
 
     def watched(*arguments: Any) -> Any:
+        nonlocal ours
         result = yl.evaluate(*arguments)
-        if not ours and timed_hook(ours, result.map50):
+        if ours == math.inf and result.map50 >= GOAL:
+            ours = time.perf_counter() - began
             raise KeyboardInterrupt  # as the stop button would
         return result
 
     with mock.patch.object(loop, "evaluate", watched):
         yl.train(yl.build("yolov8n"), *sets, size=size, seed=seed, progress=False)
-
-    theirs: list[float] = []
-    began, peer = time.perf_counter(), YOLO("yolov8n.yaml")
-
-    def after_epoch(trainer: Any) -> None:
-        trainer.stop |= timed_hook(theirs, trainer.metrics["metrics/mAP50(B)"])
-
-    peer.add_callback("on_train_start", lambda _: torch.set_num_threads(THREADS))
-    peer.add_callback("on_fit_epoch_end", after_epoch)
-    quiet = {"plots": False, "amp": False, "pretrained": False}  # the last two would download
-    peer.train(data=file, imgsz=size, project=folder, seed=seed, **quiet)
-    return min(ours, default=float("inf")), min(theirs, default=float("inf"))
+    printed = subprocess.check_output(python(PEER_TRAINS, file, size, seed), text=True)
+    answer = re.search(r"answer (\S+)", printed)
+    return ours, float(answer[1]) if answer else math.inf
 
 
 def scenes(_data: Path, scratch: Path) -> Iterator[Row]:

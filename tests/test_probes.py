@@ -202,3 +202,10 @@ def test_inputs_follow_the_module():
     module = nn.Linear(2, 2, device="meta", dtype=torch.float16)
     floats, whole = probes.on_device([torch.ones(2), torch.arange(2)], module)
     assert (floats.device.type, floats.dtype, whole.dtype) == ("meta", torch.float16, torch.int64)
+
+
+def test_one_activation_does_not_run_the_later_layers():
+    model, ran = nn.Sequential(nn.ReLU(), nn.Tanh()).train(), []
+    model[1].register_forward_pre_hook(lambda *_: ran.append(True))
+    assert probes.activation(model, torch.tensor([-1.0, 2]), model[0]).tolist() == [0, 2]
+    assert not ran and model.training and not model[0]._forward_hooks

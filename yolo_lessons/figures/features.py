@@ -56,7 +56,8 @@ def feature_maps(
             across, top = 1.04 * (index % columns), down * (index // columns)
             show(right, values[channel], scale, extent=(across, across + 1, top + aspect, top))
             text = f"channel {channel}" if columns < 7 else f"#{channel}"
-            right.text(across + 0.5, top - 0.003 * columns, text, size=9, ha="center", va="bottom")
+            place = across + 0.5, top - 0.003 * columns
+            right.text(*place, text, size=9, ha="center", va="bottom", in_layout=False)
         right.set(xlim=(0, 1.04 * columns - 0.04), ylim=(down * (rows - 1) + aspect, aspect - down))
         left.set_axis_off()
         right.set_axis_off()

@@ -13,6 +13,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from ..inference.drawing import shrink
@@ -68,6 +69,7 @@ def colour_bar(scale: Any, axes: Any, label: str) -> None:
     np.ravel(axes)[0].figure.colorbar(
         scale, ax=axes, label=label, extend=["neither", "min", "max", "both"][past],
         shrink=0.85, pad=0.015, fraction=0.03, format=lambda value, _: number(round(value, 30)),
+        ticks=MaxNLocator(5, steps=[1, 2, 5, 10]),
     ).outline.set_visible(False)  # fmt: skip
 
 

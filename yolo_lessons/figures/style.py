@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ LOOK: Any = {
     "figure.dpi": 100, "figure.facecolor": "white", "axes.facecolor": "white",
     "figure.titlesize": 13, "figure.titleweight": "bold", "font.size": 10.5,
     "axes.titlesize": 10.5, "axes.spines.top": False, "axes.spines.right": False,
+    "axes.titley": 1.0,  # or each title measures its axes' ticks, even hidden ones
     "axes.edgecolor": "#777777", "axes.axisbelow": True, "axes.prop_cycle": cycler(color=CYCLE),
     "grid.color": "#E6E6E6", "legend.frameon": False, "lines.linewidth": 2,
     "figure.constrained_layout.h_pad": 0.06, "figure.constrained_layout.w_pad": 0.05,
@@ -52,6 +54,8 @@ class Picture:
 
     def save(self, path: str | Path) -> None:
         """Write the figure in the format that the suffix names: .png, .jpg, .svg or .pdf."""
+        if Path(path).suffix.lower() == ".png":  # savefig would draw twice, and pack slowly
+            return self.image().save(path, compress_type=zlib.Z_RLE)
         with rc_context(LOOK):
             self.figure.savefig(path)
 

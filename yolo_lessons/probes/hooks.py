@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -83,16 +83,28 @@ def watching(
         )
 
 
+class SeenEnough(Exception):
+    """Ends a forward pass early."""
+
+
 def activations(
-    model: nn.Module, x: Input, layers: Layers = None, inputs: bool = False, train: bool = False
-) -> dict[str, Any]:
+    model: nn.Module, x: Input, layers: Layers = None, inputs: bool = False, train: bool = False,
+    *, first_only: bool = False,
+) -> dict[str, Any]:  # fmt: skip
     """What comes out of each layer (or goes in), in running order: a tensor, or a list of them."""
     seen = {}
 
     def keep(name: str, _: nn.Module, value: Any) -> None:
         seen[name] = each(lambda t: t.to("cpu", copy=True), value)  # the next layer may overwrite
+        if first_only:
+            raise SeenEnough
 
-    with preserved(model, train), torch.no_grad(), watching(model, layers, keep, inputs):
+    with (
+        suppress(SeenEnough),
+        preserved(model, train),
+        torch.no_grad(),
+        watching(model, layers, keep, inputs),
+    ):
         model(each(torch.clone, on_device(x, model)))
     return seen
 
@@ -101,7 +113,7 @@ def activation(
     model: nn.Module, x: Input, layer: Layer, inputs: bool = False, train: bool = False
 ) -> Any:
     """What comes out of one layer (or goes in) the first time that it runs."""
-    return next(iter(activations(model, x, [layer], inputs, train).values()))
+    return next(iter(activations(model, x, [layer], inputs, train, first_only=True).values()))
 
 
 def first_maps(maps: Any) -> Tensor:
@@ -124,7 +136,8 @@ def busiest(maps: Tensor, count: int) -> list[int]:
     pattern = nn.functional.normalize(flat - flat.mean(dim=1, keepdim=True), dim=1)
     chosen: list[int] = []
     for channel in order:
-        fresh = pattern[channel].any() and ((pattern[chosen] @ pattern[channel]).abs() <= 0.9).all()
-        if fresh and len(chosen) < count:
+        if len(chosen) >= count:
+            break
+        if pattern[channel].any() and ((pattern[chosen] @ pattern[channel]).abs() <= 0.9).all():
             chosen.append(channel)
     return (chosen + [channel for channel in order if channel not in chosen])[:count]
