@@ -56,7 +56,7 @@ CALLS = {
     "receptive_field": lambda m, x: probes.receptive_field(m, x, "1"),
     "cost": probes.cost,
     "timed": lambda m, x: probes.timed(m, x, budget=0),
-    "figures.feature_maps": lambda m, x: figures.feature_maps(m, x, "1"),
+    "figures.feature_maps": lambda m, x: figures.feature_maps(m, x, "2"),  # it stops at its layer
     "figures.overlay": lambda m, x: figures.overlay(m, x[0].detach(), "1", size=32),
     "figures.gradient_flow": figures.gradient_flow,
     "figures.receptive_field": figures.receptive_field,
