@@ -73,6 +73,13 @@ def test_a_readers_decode_is_the_one_that_runs(owner):
     assert yl.AutoShape(model)(yl.street().image).boxes.tolist() == [[1, 2, 30, 40]]
 
 
+def test_a_wrapper_that_lends_the_networks_attributes_is_still_called():
+    ran = []
+    wrapped = torch.compile(yl.load("signs"), backend="eager")
+    wrapped.forward = lambda x: ran.append(x.shape) or wrapped._orig_mod(x)
+    assert len(yl.AutoShape(wrapped)(yl.street().image)) == 4 and ran
+
+
 FAULTS = """
 import resource, yolo_lessons as yl
 detect, image = yl.AutoShape(yl.load("signs")), yl.street().image

@@ -85,7 +85,7 @@ class AutoShape(nn.Module):
         weight = next(self.model.parameters())
         batch = torch.from_numpy(np.stack([job.boxed.image for job in jobs]))  # (B, H, W, 3)
         x = batch.to(weight.device).permute(0, 3, 1, 2).to(weight.dtype).div_(255)  # (B, 3, H, W)
-        if hasattr(self.model, "candidates"):  # the same, but skips boxes that NMS would drop
+        if hasattr(type(self.model), "candidates"):  # the same, without boxes that NMS would drop
             predictions = self.model.candidates(x, self.nms.conf)
         else:
             predictions = self.model.decode([level.float() for level in self.model(x)])
