@@ -38,6 +38,7 @@ def test_autopad_takes_numpy_integers_and_a_given_padding():
         (lambda: yl.C2f(8, 8, e=0.1), "0 channels"),
         (lambda: yl.Conv(3, 0), "at least 1 channel"),
         (lambda: yl.Classify(8, 4, k=2), "kernel 2"),
+        (lambda: yl.Classify(8, 4, k=3, p=0), "kernel 3 with padding 0"),
         (lambda: yl.Conv(3, 8, act="relu"), "nn.ReLU"),
         (lambda: yl.Conv(3, 8, act=nn.ReLU), "nn.ReLU"),
         (lambda: yl.build("signs")(torch.rand(1, 3, 720, 1280)), "stride, 32.*720×1280"),

@@ -16,8 +16,13 @@ class Classify(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(c1, c2, k, s, autopad(k, p), groups=g, bias=False)  # type: ignore
         self.flat = Flatten()
-        if self.conv(torch.zeros(1, c1, 1, 1)).shape[2:] != (1, 1):
-            raise ValueError(f"Classify must output one cell, but kernel {k} with p={p} does not.")
+        for axis, kernel in enumerate(self.conv.kernel_size):
+            padding = int(self.conv.padding[axis])
+            if (side := (1 + 2 * padding - kernel) // s + 1) != 1:
+                raise ValueError(
+                    f"Classify needs one cell of output, but kernel {kernel} with padding "
+                    f"{padding} gives {side}×{side}. Use an odd kernel and leave p out."
+                )
 
     def forward(self, x: Tensor | list[Tensor]) -> Tensor:
         maps = [x] if isinstance(x, Tensor) else x

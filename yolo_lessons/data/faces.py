@@ -251,13 +251,15 @@ def draw_roadside(side: int, rng: Random) -> Image.Image:
     face, kind = Face(side, rng), rng.randrange(3)
     if kind == 0:  # a lamp burns out to yellow or white, inside a halo of its own colour
         face.disc(1, face.black)
-        face.disc(
-            r := rng.uniform(0.6, 1), rng.choice([(240, 50, 20), (250, 130, 20), (30, 200, 170)])
-        )
+        r = rng.uniform(0.6, 1)
+        face.disc(r, rng.choice([(240, 50, 20), (250, 130, 20), (30, 200, 170)]))
         face.disc(r * rng.uniform(0.4, 0.85), rng.choice([(255, 235, 50), (255, 250, 110)]))
     elif kind == 1:
         grey, shape = (rng.randint(15, 150),) * 3, rng.choice([1, -1, 0, 0])
-        face.triangle(1, grey, shape) if shape else face.disc(1, grey)
+        if shape:
+            face.triangle(1, grey, shape)
+        else:
+            face.disc(1, grey)
         face.line([(0, -0.7), (0, 1)], rng.uniform(0.08, 0.25), (rng.randint(15, 150),) * 3)
     else:
         paint = rng.choice([face.blue, face.blue, face.yellow, face.black])
